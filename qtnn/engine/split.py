@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from qtnn.arrays import Array, contiguous, convert, is_tensor, namespace, numpy_dtype
+from qtnn.arrays import Array, contiguous, is_tensor, namespace, numpy_dtype
 
 GRAM_ROWS = 32
 """With fewer rows, unless they are very long, the Gram matrix saves nothing over an SVD."""
@@ -45,7 +45,7 @@ def split(
     >>> parts.singular_values, round(parts.discarded_weight, 2)
     (array([4.]), 0.36)
     """
-    if _suits_gram(matrix, slack):
+    if suits_gram(matrix.shape, numpy_dtype(matrix), slack):
         left, kept = _gram_vectors(matrix, max_bond, cutoff, slack)
         right = left.conj().T @ matrix
         norm = namespace(matrix).linalg.norm
@@ -57,12 +57,21 @@ def split(
     return Split(left[:, :bond], kept[:, None] * right[:bond], kept, discarded_weight)
 
 
-def column_space(matrix: Array, *, cutoff: float, slack: float) -> tuple[Array, Array]:
-    """The `left` and `singular_values` of a split, without the work of its `right`."""
-    if _suits_gram(matrix, slack):
-        return _gram_vectors(matrix, None, cutoff, slack)
-    parts = split(matrix, cutoff=cutoff)
-    return parts.left, parts.singular_values
+def gram_space(gram: Array, rank: int, max_bond: int | None, cutoff: float) -> tuple[Array, Array]:
+    """The `left` and `singular_values` of a split of M, which has at most this rank, from M M†.
+
+    That resolves weights down to the precision only.
+    """
+    xp, real = namespace(gram), np.finfo(numpy_dtype(gram)).dtype
+    if xp is np and real == np.float32 and len(gram) in SINGLE_PRECISION_ROWS:
+        from .eigenvectors import eigh
+
+        weights, vectors = eigh(gram, min(max_bond or rank, rank, len(gram)))
+    else:
+        weights, vectors = xp.linalg.eigh(gram)
+    values = xp.flip(weights, (0,))[:rank].clip(0) ** 0.5
+    bond, _ = _truncation(values, max_bond, cutoff)
+    return contiguous(xp.flip(vectors[:, -bond:], (1,))), values[:bond]
 
 
 def _svd(matrix: Array) -> tuple[Array, Array, Array]:
@@ -92,36 +101,24 @@ def _truncation(values: Array, max_bond: int | None, cutoff: float) -> tuple[int
     return bond, tails[-bond - 1] / total
 
 
-def _suits_gram(matrix: Array, slack: float) -> bool:
-    rows, columns = matrix.shape
-    return (
-        (rows >= GRAM_ROWS or columns >= 4096)
-        and rows <= 2 * columns
-        and slack >= float(np.finfo(numpy_dtype(matrix)).eps)
-    )
+def suits_gram(shape: tuple[int, ...], dtype: np.dtype, slack: float) -> bool:
+    """Whether a matrix is split sooner through its Gram matrix, and accurately enough."""
+    rows, columns = shape
+    is_sooner = (rows >= GRAM_ROWS or columns >= 4096) and rows <= 2 * columns
+    return is_sooner and slack >= float(np.finfo(dtype).eps)
 
 
 def _gram_vectors(
     matrix: Array, max_bond: int | None, cutoff: float, slack: float
 ) -> tuple[Array, Array]:
-    """Leading singular vectors and values from M M†, which resolves weights down to precision."""
-    xp = namespace(matrix)
+    """`gram_space`, in single precision where the slack allows and that is quicker."""
+    xp, dtype = namespace(matrix), numpy_dtype(matrix)
     norm = float(xp.linalg.norm(matrix)) or 1.0
+    scaled = matrix * (1 / norm)
     if xp is np and len(matrix) in SINGLE_PRECISION_ROWS and slack >= np.finfo(np.float32).eps:
-        from .eigenvectors import eigh
-
-        single = np.complex64 if np.iscomplexobj(matrix) else np.float32
-        scaled = (matrix * (1 / norm)).astype(single, copy=False)
-        weights, vectors = eigh(
-            scaled @ scaled.conj().T, min(max_bond or len(matrix), *matrix.shape)
-        )
-    else:
-        weights, vectors = xp.linalg.eigh(matrix @ matrix.conj().T / norm**2)
-    dtype = numpy_dtype(matrix)
-    values = convert(xp.flip(weights, (0,))[: matrix.shape[1]], np.finfo(dtype).dtype, matrix)
-    values = values.clip(0) ** 0.5
-    bond, _ = _truncation(values, max_bond, cutoff)
-    left = contiguous(convert(xp.flip(vectors[:, -bond:], (1,)), dtype, matrix))
-    if vectors.dtype != matrix.dtype:  # a Newton–Schulz step squares the isometry's error
+        scaled = scaled.astype(np.complex64 if dtype.kind == "c" else np.float32, copy=False)
+    left, values = gram_space(scaled @ scaled.conj().T, matrix.shape[1], max_bond, cutoff)
+    if left.dtype != matrix.dtype:  # a Newton–Schulz step squares the isometry's error
+        left, values = left.astype(dtype), values.astype(np.finfo(dtype).dtype)
         left = 1.5 * left - left @ (0.5 * (left.conj().T @ left))
-    return left, norm * values[:bond]
+    return left, norm * values

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import ortho_group, unitary_group
 
-from qtnn.engine.split import GRAM_ROWS, SINGLE_PRECISION_ROWS, column_space, split
+from qtnn.engine.split import GRAM_ROWS, SINGLE_PRECISION_ROWS, split
 
 
 def with_spectrum(values, columns, group=unitary_group):
@@ -40,9 +40,9 @@ def test_cutoff_is_a_share_of_the_squared_norm(cutoff, bond, lost, scale):
 def test_a_tall_matrix_has_no_more_vectors_than_columns(slack):
     values = np.linspace(2, 1, 40)
     matrix = with_spectrum(values, 60).T
-    vectors, found = column_space(matrix, cutoff=0, slack=slack)
-    np.testing.assert_allclose(found, values)
-    np.testing.assert_allclose(vectors @ (vectors.conj().T @ matrix), matrix, atol=1e-12)
+    parts = split(matrix, slack=slack)
+    np.testing.assert_allclose(parts.singular_values, values)
+    np.testing.assert_allclose(parts.left @ parts.right, matrix, atol=1e-12)
 
 
 def test_without_slack_tiny_singular_values_are_resolved():

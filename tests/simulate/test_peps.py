@@ -1,7 +1,10 @@
+from functools import partial
+
 import networkx as nx
 import numpy as np
 import pytest
 import quimb.tensor as qtn
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
@@ -11,7 +14,8 @@ from scipy.stats import unitary_group
 from qtnn.circuit import Circuit
 from qtnn.circuit.library import kicked_ising, random_brickwork
 from qtnn.simulate import peps
-from qtnn.simulate.peps import GraphState, peps_cost
+from qtnn.simulate.peps import GraphState, cost, faces
+from qtnn.simulate.peps.cost import peps_cost
 
 
 def run(circuit, **options):
@@ -74,7 +78,33 @@ def test_on_a_tree_the_smallest_cluster_is_exact(monkeypatch, gram_elements):
         np.testing.assert_allclose(state.probabilities(qubits), marginal, atol=1e-6)
 
 
-def test_truncation_agrees_with_quimbs_simple_update(monkeypatch):
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Small tensors go the way of large ones: by Gram matrices, in many slabs."""
+    monkeypatch.setattr(peps, "GRAM_ELEMENTS", 1)
+    monkeypatch.setattr(faces, "SLAB_ELEMENTS", 64)
+    monkeypatch.setattr("qtnn.engine.split.GRAM_ROWS", 1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("device", [None, torch.empty(0)], ids=["numpy", "torch"])
+@pytest.mark.usefixtures("as_if_large")
+def test_gates_that_keep_a_qubits_value_are_exact_in_slabs(monkeypatch, seed, device):
+    monkeypatch.setattr(peps, "DEVICE_ELEMENTS", 16)
+    rng, graph = np.random.default_rng(seed), nx.ladder_graph(3)
+    circuit = Circuit(6).h(range(seed, 6)).x(0)  # the others begin with one value only
+    for edge in rng.choice(list(graph.edges), 16):
+        a, b = rng.permutation(edge).tolist()
+        circuit.rx(rng.choice([0, np.pi, rng.normal()]), a)
+        rng.choice([circuit.cz, circuit.cx, partial(circuit.rzz, 0.7), circuit.iswap])(a, b)
+    found = run(circuit, device=device).density_matrix(range(6)[::-1])
+    np.testing.assert_allclose(found, dense(circuit).to_operator().data, atol=1e-7)
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_truncation_agrees_with_quimbs_simple_update(monkeypatch, request, is_large):
+    if is_large:
+        request.getfixturevalue("as_if_large")
     monkeypatch.setattr(peps, "CLUSTER_WORK", 0)
     edges = list(nx.ladder_graph(4).edges)
     circuit = kicked_ising(0.6, 5, edges)
@@ -105,7 +135,7 @@ def test_cutoff_is_the_discarded_weight(cutoff, fidelity):
 
 
 def test_only_bonds_far_from_the_observed_qubits_are_held_lower(monkeypatch):
-    monkeypatch.setattr(peps, "FAR_FLOOR", 1)
+    monkeypatch.setattr(cost, "FAR_FLOOR", 1)
     circuit = random_brickwork(14, 3, seed=0)
     state = run(circuit, max_bond=8, observed=[0])
     assert state.fidelity < 0.9

@@ -1,7 +1,5 @@
 """The `peps` method: a state on the circuit's coupling graph, in the belief-propagation gauge."""
 
-import math
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -9,32 +7,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from qtnn.arrays import Array, contiguous, convert, namespace, to_numpy
+from qtnn.arrays import Array, convert, namespace, to_numpy
 from qtnn.circuit import Operation
 from qtnn.circuit.gates import PAULIS, I
 from qtnn.circuit.paulis import PauliString
 from qtnn.engine.budget import require_memory
-from qtnn.engine.split import column_space, rounding_weight, split
+from qtnn.engine.split import rounding_weight, split
 from qtnn.progress import progress
-from qtnn.states.chain import FACTORING_COPIES, join
 from qtnn.states.entropy import entropy_of
 
-from .blocks import Block, as_block, fuse
-from .jobs import Options, Query
-from .mps.cost import at_generic_values, operator_ranks
-from .mps.update import lowered
-from .parts import Part
+from ..jobs import Options, Query
+from ..mps.update import lowered
+from ..parts import Part
+from .cost import bond_limits, gate_elements, pair_blocks, peps_cost
+from .faces import Face, turn
 
 GRAM_ELEMENTS = 2**15
 """Tensors this large are factored through Gram matrices, which blur weights below the precision."""
 DEVICE_ELEMENTS = 2**18
 """Gates on tensors this large run on the GPU, where there is one."""
-GATE_WORK = 5e6
-"""Python's time for one gate, in multiply-adds."""
 CLUSTER_WORK = 1e9
 """The multiply-adds that an observable may spend on qubits beyond its own."""
-NEAR, FAR_RATIO, FAR_FLOOR = 4, 8, 32
-"""Beyond this many bonds from the observed qubits, the limit falls by this ratio, to this floor."""
 WAYS_OUT = "lower max_bond, ask about fewer or closer qubits, or raise memory_limit"
 
 
@@ -94,21 +87,24 @@ class GraphState:
         """Apply gates on one or two qubits. A pair that has no bond gains one."""
         import networkx as nx
 
-        blocks = _blocks(gates)
-        limits = _bond_limits(blocks, self.max_bond, self.observed)
+        blocks = pair_blocks(gates)
+        limits = bond_limits(blocks, self.max_bond, self.observed)
         with progress("PEPS", len(blocks), "gate") as tick:
             for block, max_bond in zip(blocks, limits, strict=True):
-                matrix = np.zeros((len(block.matrix),) * 2, self.dtype)
+                matrix = np.zeros((len(block.matrix),) * 2, complex)
                 matrix[:, : block.matrix.shape[1]] = block.matrix
                 if len(block.qubits) == 1:
-                    tensor = self._tensors[block.qubits[0]]
-                    tensor.gate_(convert(matrix, like=tensor.data), f"k{block.qubits[0]}")
+                    self._apply_to_one(matrix, block.qubits[0])
                 else:
                     self._apply_to_pair(matrix, block.qubits[0], block.qubits[1], max_bond)
                 tick()
         for tensor in self._tensors:
             tensor.modify(apply=to_numpy)
         self._is_forest = nx.is_forest(self._graph)
+
+    def _apply_to_one(self, matrix: np.ndarray, qubit: int) -> None:
+        data = self._tensors[qubit].data
+        turn(data.reshape(2, 1, 1, -1), convert(matrix, self.dtype, data))
 
     def _apply_to_pair(self, matrix: np.ndarray, first: int, second: int, max_bond: int) -> None:
         """The simple update, on the small factors of the two tensors that face their bond."""
@@ -121,48 +117,51 @@ class GraphState:
             self._graph.add_edge(first, second)
             self._gauges[bond] = np.ones(1, np.finfo(self.dtype).dtype)
             for tensor in pair:
-                tensor.new_ind(bond)
-        sizes = [tensor.size for tensor in pair]
-        self._require(_gate_elements(sizes, len(self._gauges[bond])), "a gate on the PEPS")
+                tensor.new_ind(bond, axis=-1)
+        sizes, gauge = [tensor.size for tensor in pair], self._gauges[bond]
+        self._require(gate_elements(sizes, len(gauge), max_bond), "a gate on the PEPS")
         like = self.device if max(sizes) >= DEVICE_ELEMENTS else None
         for tensor in pair:
             tensor.modify(apply=to_numpy if like is None else partial(convert, like=like))
-        rounding = rounding_weight(self.dtype)
         slack = float(np.finfo(self.dtype).eps) if max(sizes) >= GRAM_ELEMENTS else 0.0
-        (left, left_values), (right, right_values) = (
-            column_space(self._weighted(qubit, bond), cutoff=max(slack, rounding), slack=slack)
-            for qubit in (first, second)
-        )
-        inner = (left * left_values).reshape(2, -1, len(left_values))
-        inner = inner * convert(self._gauges[bond][:, None], like=like)
-        outer = (right * right_values).reshape(2, -1, len(right_values))
-        joined = inner.swapaxes(1, 2)[:, None] @ outer  # (u, v, a, c)
-        merged = convert(gate.reshape(4, 4), like=like) @ joined.reshape(4, -1)
+        faces = []
+        for qubit in first, second:
+            parted = _turn_before(gate) if slack else None
+            if parted and (parted[0][0, 1] or parted[0][1, 0]):
+                self._apply_to_one(parted[0], qubit)
+                gate = parted[1]
+            faces.append(self._face(qubit, bond, apart=bool(parted), slack=slack))
+            gate = gate.transpose(1, 0, 3, 2)
+
+        inner = faces[0].factor * convert(gauge[:, None], like=like)
+        joined = inner.swapaxes(1, 2)[:, None] @ faces[1].factor  # (u, v, a, c)
+        merged = convert(gate.reshape(4, 4), self.dtype, like) @ joined.reshape(4, -1)
         merged = merged.reshape(joined.shape).swapaxes(1, 2)
         parts = split(
-            merged.reshape(2 * len(left_values), -1),
+            merged.reshape(2 * joined.shape[2], -1),
             max_bond=max_bond,
-            cutoff=max(self.cutoff, slack, rounding),
+            cutoff=max(self.cutoff, slack, rounding_weight(self.dtype)),
             slack=slack,
         )
         self.fidelity = lowered(self.fidelity, max(parts.discarded_weight, slack), self.dtype)
         values = parts.singular_values
         self._gauges[bond] = to_numpy(values / namespace(values).linalg.norm(values))
-        _replace_face(pair[0], parts.left.T, left / left_values)
-        _replace_face(pair[1], parts.right / values[:, None], right / right_values)
+        factors = parts.left.T, parts.right / values[:, None]
+        for tensor, face, factor in zip(pair, faces, factors, strict=True):
+            data = face.replaced(factor.reshape(len(values), 2, -1).swapaxes(0, 1))
+            tensor.modify(data=data.reshape(2, *(len(self._gauges[b]) for b in tensor.inds[1:])))
         self._elements += pair[0].size + pair[1].size - sum(sizes)
 
-    def _weighted(self, qubit: int, bond: str) -> Array:
-        """A tensor with the values of its other bonds, as a matrix (qubit and bond, the others).
-
-        The tensor takes that order of indices too.
-        """
+    def _face(self, qubit: int, bond: str, *, apart: bool, slack: float) -> Face:
+        """Towards this bond, with the values of the tensor's other bonds as weights."""
         tensor = self._tensors[qubit]
-        others = [name for name in tensor.inds if name not in (f"k{qubit}", bond)]
-        tensor.transpose_(f"k{qubit}", bond, *others)
-        tensor.modify(apply=contiguous)
-        weights = reduce(np.kron, map(self._gauges.get, others), np.ones(1, self.dtype))
-        return tensor.data.reshape(-1, len(weights)) * convert(weights, like=tensor.data)
+        axis, one = tensor.inds.index(bond), np.ones(1, np.finfo(self.dtype).dtype)
+        before, after = (
+            convert(reduce(np.outer, map(self._gauges.get, names), one).ravel(), like=tensor.data)
+            for names in (tensor.inds[1:axis], tensor.inds[axis + 1 :])
+        )
+        data = tensor.data.reshape(2, len(before), -1, len(after))
+        return Face(data, before, after, apart=apart, slack=slack)
 
     def _require(self, elements: float, job: str) -> None:
         needed = (elements + self._elements) * self.dtype.itemsize
@@ -254,56 +253,9 @@ class GraphState:
                     yield cluster
 
 
-def _replace_face(tensor: Any, factor: Array, inverse: Array) -> None:
-    """Exchange a tensor's factor on its qubit and bond for one of shape (bond, qubit and rank)."""
-    change = factor.reshape(len(factor), 2, -1).swapaxes(0, 1) @ inverse.conj().T
-    data = join(change, tensor.data.reshape(len(inverse), -1))
-    tensor.modify(data=data.reshape(2, -1, *tensor.shape[2:]))
-
-
-def _gate_elements(sizes: Sequence[int], bond: int) -> int:
-    """The scratch space of a gate on tensors of these sizes, whose bond may grow fourfold."""
-    merged = math.prod(2 * min(2 * bond, size // (2 * bond)) for size in sizes)
-    return 5 * sum(sizes) + FACTORING_COPIES * merged
-
-
-def _blocks(gates: Sequence[Operation]) -> list[Block]:
-    for gate in gates:
-        if len(gate.qubits) > 2:
-            raise ValueError(
-                f"the peps method takes gates on one or two qubits, and {gate.name} acts on "
-                f"{len(gate.qubits)}; decompose it, or use another method"
-            )
-    return fuse(as_block(gate, gate.qubits) for gate in gates if gate.qubits)
-
-
-def _bond_limits(blocks: Sequence[Block], max_bond: int, observed: Collection[int]) -> list[int]:
-    """The limit for each block. Truncation far from an observable hardly changes it."""
-    pairs = {block.qubits for block in blocks}
-    near = set(observed)
-    for _ in range(NEAR - 1):
-        near = near.union(*(pair for pair in pairs if not near.isdisjoint(pair)))
-    far = min(max_bond, max(FAR_FLOOR, max_bond // FAR_RATIO)) if near else max_bond
-    return [far if near.isdisjoint(block.qubits) else max_bond for block in blocks]
-
-
-def peps_cost(
-    gates: Sequence[Operation], num_qubits: int, max_bond: int, observed: Collection[int] = ()
-) -> tuple[float, float]:
-    """Bounds on the work and on the elements in memory, for these gates on |0…0⟩."""
-    blocks = [block for block in _blocks(at_generic_values(gates)) if len(block.qubits) == 2]
-    bonds: dict[int, dict[int, int]] = defaultdict(dict)
-    work, scratch = 0, 0
-    limits = _bond_limits(blocks, max_bond, observed)
-    for block, ranks, limit in zip(blocks, operator_ranks(blocks), limits, strict=True):
-        first, second = block.qubits
-        bond = bonds[first].get(second, 1)
-        sizes = [2 * math.prod(bonds[qubit].values()) for qubit in block.qubits]
-        # Two Gram matrices and two products, then the split of a matrix of 4 bond × 4 bond.
-        work += 6 * bond * sum(sizes) + 4 * (4 * bond) ** 3
-        scratch = max(scratch, _gate_elements(sizes, bond))
-        grown = min(bond * max(ranks), min(sizes) // bond, limit)
-        bonds[first][second] = bonds[second][first] = max(bond, grown)
-    held = 2 * num_qubits + sum(2 * math.prod(around.values()) for around in bonds.values())
-    ceiling = 2**1000  # of a float's range
-    return min(work, ceiling) + GATE_WORK * len(blocks), float(min(held + scratch, ceiling))
+def _turn_before(gate: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The gate as one on the first qubit and then one that keeps its value, where it is such."""
+    left, values, right = np.linalg.svd(gate.swapaxes(1, 2).reshape(2, 2, 4))
+    if values[:, 1].max() > 1e-14:
+        return None
+    return left[:, :, 0], np.einsum("uk,u,uvl->uvkl", I, values[:, 0], right[:, 0].reshape(2, 2, 2))
