@@ -218,7 +218,7 @@ class Plan:
 
     @cached_property
     def _thrifty(self) -> "Plan":
-        finer = self.schedule.thrifty()
+        finer = self.schedule.thrifty
         return self if finer is self.schedule else self._with(finer)
 
     def _program(self, dtype: np.dtype, on_numpy: bool) -> Program:
@@ -326,7 +326,7 @@ def cached_plan(
 
     def fit(schedule: Schedule) -> Schedule:
         if minimize == "time":
-            schedule = schedule.thrifty()
+            schedule = schedule.thrifty
         found = plans[schedule] = Plan(network, schedule, dtype, memory_limit, pointwise)
         if unlimited:
             return schedule

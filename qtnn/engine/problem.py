@@ -194,15 +194,15 @@ class Schedule:
             total += max(step.cost, objective.read * larger * repeats) + moved * repeats
         return total / RATE if total < 2**1000 else math.inf
 
+    @cached_property
     def thrifty(self) -> "Schedule":
         """With the slices of large tensors that cost less than touching their memory does."""
-        schedule, size = self, max(_LARGE_TENSOR, 4 * math.prod(self.problem.output_shape))
-        while schedule.largest > size and (finer := schedule.with_one_more_slice()):
-            saved = _FIRST_TOUCH * (schedule.largest - finer.largest) / RATE
-            if not finer.seconds() - schedule.seconds() < saved:
-                break
-            schedule = finer
-        return schedule
+        size = max(_LARGE_TENSOR, 4 * math.prod(self.problem.output_shape))
+        if self.largest > size and (finer := self.with_one_more_slice()):
+            saved = _FIRST_TOUCH * (self.largest - finer.largest) / RATE
+            if finer.seconds() - self.seconds() < saved:
+                return finer.thrifty
+        return self
 
     def with_one_more_slice(self) -> "Schedule | None":
         """Slice the index of a largest tensor that adds least work, if any is left."""

@@ -16,7 +16,7 @@ from qtnn.engine.budget import ALWAYS_FITS, memory_budget
 from qtnn.engine.plans import cached_plan
 from qtnn.engine.search import Effort
 from qtnn.network import Index, Network
-from qtnn.network.rewrites import Conjugate, doubled, fixed
+from qtnn.network.rewrites import Conjugate, doubled, fixed, folded
 
 from .dense import entropy_of_matrix
 from .jobs import Attempt, Cost, Options, bounded
@@ -50,6 +50,8 @@ class Contraction:
         size = count * math.prod(network.sizes[i] for i in network.output if i not in pointwise)
         if not options.fits(needed := bounded(size * options.dtype.itemsize), like):
             return Attempt(Cost("contract", bounded(size), needed, bounded(size) / 1e9), _never)
+        if options.checkpoint is None:  # which knows its job by every bit, on any machine
+            network, arrays = folded(network, arrays)
         # A few sizes serve every number of points, so that plans are found in the cache.
         step = 1 << max(0, count.bit_length() - 4)
         plan = cached_plan(

@@ -155,10 +155,11 @@ class GraphState:
     def _face(self, qubit: int, bond: str, *, apart: bool, slack: float) -> Face:
         """Towards this bond, with the values of the tensor's other bonds as weights."""
         tensor = self._tensors[qubit]
-        axis, one = tensor.inds.index(bond), np.ones(1, np.finfo(self.dtype).dtype)
+        gauges = [self._gauges[name] for name in tensor.inds[1:]]
+        axis, one = tensor.inds.index(bond) - 1, np.ones(1, np.finfo(self.dtype).dtype)
         before, after = (
-            convert(reduce(np.outer, map(self._gauges.get, names), one).ravel(), like=tensor.data)
-            for names in (tensor.inds[1:axis], tensor.inds[axis + 1 :])
+            convert(reduce(np.outer, values, one).ravel(), like=tensor.data)
+            for values in (gauges[:axis], gauges[axis + 1 :])
         )
         data = tensor.data.reshape(2, len(before), -1, len(after))
         return Face(data, before, after, apart=apart, slack=slack)

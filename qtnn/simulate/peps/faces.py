@@ -52,7 +52,7 @@ class Face:
             return square + (1j - 1) * cross - (1j + 1) * cross.swapaxes(1, 2)
 
         if suits_gram((rows, columns), dtype, slack):
-            grams = sum(_by_shares(gram, tensor))
+            grams: Array = sum(_by_shares(gram, tensor))
             spaces = [gram_space(own, columns, None, cutoff) for own in grams]
         else:
             splits = (split(own, cutoff=cutoff) for own in weighted(tensor, (slice(None),) * 4))
