@@ -71,8 +71,8 @@ def _block(height: int, width: int) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         row, column = arguments[:2]
-        c, c_rows, a, a_rows, rows, a_terms, terms, b, b_stride, add = cgutils.unpack_tuple(
-            builder, arguments[2]
+        c, c_rows, a, a_rows, rows, a_terms, terms, b, b_stride, add, streams = (
+            cgutils.unpack_tuple(builder, arguments[2])
         )
         real = signature.args[2][0].dtype
         lanes = max(1, 8 * width // real.bitwidth)
@@ -105,8 +105,16 @@ def _block(height: int, width: int) -> Any:
                 spread = builder.shuffle_vector(first, first, zeros)
                 product = builder.fmul(spread, factors, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        for i, total in zip(members, sums, strict=True):
-            builder.store(builder.load(total), vector_at(c, lookup(c_rows, i)), align=4)
+        targets = [vector_at(c, lookup(c_rows, i)) for i in members]
+        nontemporal = builder.module.add_metadata([ir.IntType(32)(1)])
+        with builder.if_else(streams if width >= 64 else cgutils.false_bit) as (streamed, cached):
+            with streamed:
+                for total, target in zip(sums, targets, strict=True):
+                    store = builder.store(builder.load(total), target, align=64)
+                    store.set_metadata("nontemporal", nontemporal)
+            with cached:
+                for total, target in zip(sums, targets, strict=True):
+                    builder.store(builder.load(total), target, align=4)
 
     @intrinsic
     def block(_: Any, row: Any, column: Any, operands: Any) -> Any:
@@ -123,13 +131,14 @@ _bytes64, _bytes32, _bytes16, _bytes8, _bytes4 = (_block(8, width) for width in 
 @kernel
 def multiply(
     c: Any, c_rows: Any, a: Any, a_rows: Any, rows: int, a_terms: Any, terms: int,
-    b: Any, b_stride: int, columns: int, add: bool,
+    b: Any, b_stride: int, columns: int, add: bool, streams: bool,
 ) -> None:  # fmt: skip
     """c[c_rows[i] + j] = Σₖ a[a_rows[i] + a_terms[k]] · b[k · b_stride + j], added to c if `add`.
 
-    Here i < rows, k < terms and j < columns. The tables are pointers to int64.
+    Here i < rows, k < terms and j < columns. The tables are pointers to int64. With `streams`, c
+    is written past the caches, which saves reading it first; its rows must be whole cache lines.
     """
-    operands = (c, c_rows, a, a_rows, rows, a_terms, terms, b, b_stride, add)
+    operands = (c, c_rows, a, a_rows, rows, a_terms, terms, b, b_stride, add, streams)
     itemsize = _itemsize(c)
     step = 2 * REGISTER // itemsize
     done = columns - columns % step

@@ -24,6 +24,7 @@ RUN_BYTES = 2**8
 _SUMMED = 128  # terms in one sum, before rows get their share of the tile
 _LONE_TILE = 2**17  # elements, where there is one step and so no buffer
 _LEAST_TILES = 8
+_STREAMED_BYTES = 2**25  # a result this large would not stay in any cache
 
 
 class Stage(NamedTuple):
@@ -157,7 +158,7 @@ class Pass:
     def _choose_tile(self, source: Layout, stages: list[Stage], layout: Layout | None) -> set[int]:
         sizes, itemsize = self.sizes, self.dtype.itemsize
         tile = _Tile(source, stages, sizes, itemsize)
-        if layout is not None:
+        if layout is not None or self.picked[0]:
             tile.limit = TILE_BYTES // itemsize
         wanted = [*_fastest(source, sizes, RUN_BYTES // itemsize)]
         wanted += _fastest(
@@ -227,6 +228,8 @@ class Pass:
             if picked:
                 starts = np.sum([coordinates[i] * self._strides[row][i] for i in picked], axis=0)
                 origins[row] += starts[origins[-1]]
+                if row == 0:  # points that read the same part find it in cache
+                    origins = origins.take(starts[origins[-1]].argsort(kind="stable"), axis=1)
         return origins
 
     def __call__(
@@ -242,6 +245,9 @@ class Pass:
         addresses = np.array([array.ctypes.data for array in (source, target, *sides)])
         origins = self._origins(coordinates)
 
+        whole_lines = not (stages[-1, 3] * self.dtype.itemsize % 64 or addresses[1] % 64)
+        streams = whole_lines and self.run == 1 and target.nbytes >= _STREAMED_BYTES
+
         def work(first_run: int, last_run: int) -> None:
             span = first_run * self.run, last_run * self.run
             scratch = thread_scratch(length, np.finfo(self.dtype).dtype)
@@ -256,6 +262,7 @@ class Pass:
                 scratch,
                 self.buffer,
                 self.parts == 2,
+                streams,
             )
 
         parallel_ranges(work, self.count // self.run, self.count * self.tile_cost)

@@ -48,12 +48,14 @@ def run_tiles(
     scratch: np.ndarray,
     buffer: int,
     is_complex: bool,
+    streams: bool,
 ) -> None:
     """Compute tiles `start` to `stop`, of which each `run` in a row are summed into one result.
 
     `addresses` and the rows of `origins` belong to the source, the result, and each stage's side
     operand. Stages hand a tile on through two buffers at the start of `scratch`, while the cache
     `lines` of the next tile, which lie too far apart for the processor to foresee, are fetched.
+    With `streams`, the result is written past the caches.
     """
     parts = 2 if is_complex else 1
     work = 0
@@ -74,8 +76,8 @@ def run_tiles(
             side_terms = at(source_terms, parts * depth)
             side_columns = at(side_terms, depth)
 
-            result, add = at(scratch, s % 2 * buffer), False
-            if s == len(stages) - 1:
+            result, add, is_last = at(scratch, s % 2 * buffer), False, s == len(stages) - 1
+            if is_last:
                 result = at(from_address(addresses[1], scratch), origins[1, tile])
                 add = tile % run != 0
             side = at(from_address(addresses[2 + s], scratch), origins[2 + s, tile])
@@ -105,6 +107,6 @@ def run_tiles(
                         at(result, batches[batch + b]), at(row_table, rows + row),
                         at(source, batches[b]), at(row_table, row), count,
                         source_terms, parts * depth,
-                        at(packed, b * size), stride, parts * width, add,
+                        at(packed, b * size), stride, parts * width, add, streams and is_last,
                     )  # fmt: skip
             source = result

@@ -20,6 +20,8 @@ from qtnn.progress import progress
 from .cones import changed_by
 from .contraction import PLANNING_SECONDS, Contraction
 from .jobs import Attempt, Cost, Shots
+from .parts import Part
+from .runs import next_run
 
 _MOST_DRAWN = 18  # log₂ of the amplitudes in one stage, over all shots
 _LISTED_WIRES = 16  # the whole distribution of so many is worth planning
@@ -38,7 +40,7 @@ def sample(contraction: Contraction, shots: Shots) -> Attempt:
     part = contraction.part
     lowering = Lowering(len(part.qubits), contraction.values)
     room = min(10, max(4, _MOST_DRAWN - (shots.number - 1).bit_length()))
-    stages = list(_stages(lowering, part.ops, room))
+    stages = list(_stages(lowering, part, room))
     wires = [lowering.outputs[qubit] for qubit in shots.qubits]
     wires += [lowering.bits.get(bit, 0) for bit in range(len(part.bits))]
 
@@ -64,43 +66,31 @@ def sample(contraction: Contraction, shots: Shots) -> Attempt:
     return min(attempts, key=lambda attempt: attempt.cost.seconds).then(read)
 
 
-def _stages(lowering: Lowering, ops: Sequence[Operation], room: int) -> Iterator[_Stage]:
-    """Lower the operations, and pause whenever the new indices have about 2^room joint values."""
+def _stages(lowering: Lowering, part: Part, room: int) -> Iterator[_Stage]:
+    """Lower the operations, and pause whenever the new indices have about 2^room joint values.
+
+    They go in runs that change few qubits, since a stage draws each once, however often it changes.
+    """
     known: frozenset[Index] = frozenset()
     fresh: set[Any] = set()
+    ops: Sequence[Operation] = part.ops
     while ops:
-        run, ops = _run_within(ops, room)
-        for position, op in enumerate(run, 1):
+        run, _, ops = next_run(ops, _wires, len(part.qubits) + len(part.bits), changed_by, room)
+        limits = [2**room] * len(run)
+        limits[-1] = 2**room // 4 if ops else 0  # a run's end is a good place to pause
+        for op, limit in zip(run, limits, strict=True):
             before = len(lowering.inputs)
             lowering.add(op)
             fresh.update(i for term in lowering.inputs[before:] for i in term if i not in known)
             fresh = {i for i in fresh if i in lowering.records or i in lowering.outputs}
-            most = 2**room if position < len(run) else 2**room / 4 if ops else 0
-            if fresh and math.prod(lowering.sizes[index] for index in fresh) > most:
+            if fresh and math.prod(lowering.sizes[index] for index in fresh) > limit:
                 live = frozenset({*lowering.outputs, *lowering.records} - {0, 1})
                 yield _Stage(len(lowering.inputs), live - fresh, tuple(sorted(fresh)))
                 known, fresh = known | fresh, set()
 
 
-def _run_within(ops: Sequence[Operation], room: int) -> tuple[list[Operation], list[Operation]]:
-    """All the operations that can come next and change only `room` qubits, and then the rest.
-
-    A qubit is drawn once in a stage, however many gates have changed it.
-    """
-    changed: set[int] = set()
-    held: set[int] = set()
-    run, waiting = [], []
-    for op in ops:
-        wires = (*op.qubits, *(~bit for bit in op.touched_bits))
-        if held.isdisjoint(wires):
-            wider = changed.union(changed_by(op))
-            if len(wider) <= room or not changed:
-                run.append(op)
-                changed = wider
-                continue
-        waiting.append(op)
-        held.update(wires)
-    return run, waiting
+def _wires(op: Operation) -> tuple[int, ...]:
+    return (*op.qubits, *(~bit for bit in op.touched_bits))
 
 
 def _staged(

@@ -43,6 +43,30 @@ def test_kernels_run_where_no_cache_can_be_written(monkeypatch):
     assert jit.kernel(lambda x: x + 1)(2) == 3
 
 
+def test_a_cached_kernel_runs_without_the_compiler_and_serves_a_new_one(tmp_path):
+    (tmp_path / "program.py").write_text("""
+import sys, numpy as np
+from qtnn.engine.jit import kernel
+
+@kernel
+def roots(count):
+    return np.sqrt(np.arange(count) ** 2)
+
+print(roots(4).sum(), "scipy.linalg" in sys.modules)
+
+@kernel
+def total(count):
+    return roots(count).sum()
+
+print(total(int(sys.argv[1])) if sys.argv[1:] else "")
+""")
+    first, second = (
+        subprocess.check_output([sys.executable, tmp_path / "program.py", *given], text=True)
+        for given in ([], ["5"])
+    )
+    assert (first.split(), second.split()) == (["6.0", "True"], ["6.0", "False", "10.0"])
+
+
 def test_a_batch_of_samples_is_refused_as_a_whole():
     circuit = qtnn.library.random_brickwork(8, 4, seed=0).ry(qtnn.Parameter("t"), 0)
     with pytest.raises(MemoryError):

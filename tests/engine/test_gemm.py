@@ -9,7 +9,7 @@ from qtnn.engine.gemm import at, multiply
 def product(c, c_rows, a, a_rows, a_terms, b, add):
     multiply(
         at(c, 0), at(c_rows, 0), at(a, 0), at(a_rows, 0), len(a_rows), at(a_terms, 0),
-        len(a_terms), at(b, 0), b.shape[1], b.shape[1], add,
+        len(a_terms), at(b, 0), b.shape[1], b.shape[1], add, False,
     )  # fmt: skip
 
 

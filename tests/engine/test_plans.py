@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import qtnn
 from qtnn.engine import passes, plans, program
 from qtnn.engine.plans import cached_plan
+from qtnn.network.rewrites import folded
 
 
 def random_arrays(network, dtype=float, seed=0):
@@ -65,6 +66,7 @@ def kernels(request):
                 "SIDE_BYTES": 1024,
                 "RUN_BYTES": 16,
                 "_LONE_TILE": 16,
+                "_STREAMED_BYTES": 0,
             }.items():
                 patch.setattr(passes, name, value)
         cached_plan.cache_clear()
@@ -149,6 +151,24 @@ def test_equations_read_as_numpy_reads_them(equation):
     found = qtnn.contract(equation, *arrays)
     np.testing.assert_array_equal(found, np.einsum(equation, *arrays))
     assert not np.shares_memory(found, arrays[0])
+
+
+@given(networks(), st.data())
+def test_folding_vectors_and_matrices_keeps_the_value(network, data):
+    indices = st.sampled_from([*network.sizes, "new"])
+    more = data.draw(st.lists(st.lists(indices, min_size=1, max_size=2), max_size=4))
+    network = qtnn.Network([*network.inputs, *more], network.output, {**network.sizes, "new": 2})
+    arrays = random_arrays(network, complex)
+    assert_close(einsum(*folded(network, arrays)), einsum(network, arrays))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64", "complex128"])
+def test_a_result_written_past_the_caches_is_the_same(monkeypatch, dtype):
+    monkeypatch.setattr(passes, "_STREAMED_BYTES", 0)
+    monkeypatch.setattr(plans, "_WORTH_COMPILING", 0)
+    network = qtnn.Network.from_equation("abc,cd,be->ade", (211, 16, 48), (48, 48), (16, 16))
+    arrays = random_arrays(network, dtype)
+    assert_close(qtnn.contract(network, *arrays), einsum(network, arrays), 1e-5)
 
 
 def test_an_empty_index_gives_zeros():

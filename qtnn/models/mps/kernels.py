@@ -38,7 +38,7 @@ def _product(
     width = b.shape[1]
     multiply(
         at(c, 0), at(c_rows, 0), at(a, 0), at(a_rows, 0), rows,
-        at(a_terms, 0), terms, at(b, 0), width, width, add,
+        at(a_terms, 0), terms, at(b, 0), width, width, add, False,
     )  # fmt: skip
 
 

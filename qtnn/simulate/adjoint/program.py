@@ -8,6 +8,7 @@ that is 1, and those gates only change the masks.
 """
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +19,11 @@ from qtnn.circuit.gates import GATES
 from qtnn.circuit.series import MAX_ANGLES, Series, constant
 from qtnn.engine.layouts import offsets
 
+from ..runs import next_run
 from .fusion import Block, fuse
 from .growth import slowest_growth
 
+_qubits = attrgetter("qubits")
 _TILE_QUBITS = 11  # the state and its adjoint then take 256 kB
 _NARROW = 10  # qubits; so few always share one tile
 
@@ -78,7 +81,9 @@ class Program:
         blocks = slowest_growth(blocks, touched)
         self.passes = []
         while blocks:
-            local, taken, blocks = _take_pass(blocks, room, count)
+            taken, needed, blocks = next_run(blocks, _qubits, count, _qubits, room)
+            spare = [qubit for qubit in reversed(range(count)) if qubit not in needed]
+            local = sorted([*needed, *spare][:room])
             self.passes.append(self._lay_out(taken, local, touched, lane_qubits))
         self.sweeps = sum(
             int((p.blocks[:, DIMENSION] ** 2 << p.blocks[:, FREE]).sum()) * len(p.origins)
@@ -182,28 +187,6 @@ class Program:
             slots,
             max((row[DIMENSION] for row in rows), default=1),
         )
-
-
-def _take_pass(
-    blocks: list[Block], room: int, count: int
-) -> tuple[list[int], list[Block], list[Block]]:
-    """A tile's qubits, the blocks that can run on them now, and the blocks that must wait."""
-    local: set[int] = set()
-    held: set[int] = set()
-    taken, waiting = [], []
-    for position, block in enumerate(blocks):
-        qubits = block.qubits
-        if held.isdisjoint(qubits) and len(local.union(qubits)) <= room:
-            local.update(qubits)
-            taken.append(block)
-        else:
-            held.update(qubits)
-            waiting.append(block)
-            if len(held) == count:
-                waiting += blocks[position + 1 :]
-                break
-    spare = [qubit for qubit in reversed(range(count)) if qubit not in local]
-    return sorted([*local, *spare[: room - len(local)]]), taken, waiting
 
 
 def _echelon(vectors: list[int]) -> list[int]:
