@@ -21,8 +21,10 @@ _ANGLES: dict[str, Callable[..., tuple[float, ...]]] = {
     "cp": lambda phi: (-phi,),
 }
 _MOST_WORDS = 2 * MAX_QUBITS  # more than any valid line has, since no qubit repeats
+_TOO_MANY = f"the circuit is over the limit of {MAX_OPERATIONS:,} operations"
 _WORD = re.compile(r"\S+")
 _LINE = re.compile(r"^[^#\n]*", re.MULTILINE)
+_FILLED = re.compile(r"^[ \t]*([0-9])", re.MULTILINE)
 _WHOLE = re.compile(r"[0-9]{1,18}")
 _REAL = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 
@@ -34,6 +36,8 @@ def read_qsim(text: str, path: Path | None = None) -> Circuit:
     ['sx', 'cz', 'measure']
     """
     source = Source(text, path)
+    if text.count("\n") > MAX_OPERATIONS and len(_FILLED.findall(text)) > 1 + MAX_OPERATIONS:
+        raise source.error(0, _TOO_MANY)
     lines = (_Line(source, line) for line in _LINE.finditer(text) if line[0].strip())
     if (header := next(lines, None)) is None:
         raise source.error(0, "expected the number of qubits, but the text is empty")
@@ -57,7 +61,7 @@ def read_qsim(text: str, path: Path | None = None) -> Circuit:
         else:
             operations += _gates(line)
         if len(operations) > MAX_OPERATIONS:
-            raise line.error(f"the circuit is over the limit of {MAX_OPERATIONS:,} operations")
+            raise line.error(_TOO_MANY)
     return Circuit.from_checked(num_qubits, num_bits, operations)
 
 

@@ -8,12 +8,15 @@ on float32 or float64 pointers, which unlike array views are not reference-count
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 
 from .jit import intrinsic, kernel
 
-REGISTER = 64 if binding.get_host_cpu_features().get("avx512f") else 32
+_FEATURES = config.CPU_FEATURES  # where the user sets them, hosts of any kind share a cache
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+REGISTER = 64 if "+avx512f" in _FEATURES else 32
 """The bytes in a vector register."""
 
 

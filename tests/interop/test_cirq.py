@@ -225,11 +225,16 @@ def test_readout_errors_are_confusion_maps():
     assert list(Circuit.from_cirq(theirs))[-1].params == (0.1, 0.3)
 
 
+def repeated(op):
+    return cirq.CircuitOperation(cirq.FrozenCircuit(op), 1000)
+
+
 @pytest.mark.parametrize(
     ("op", "message"),
     [
         (Opaque().on(q[0]), "Opaque"),
         (cirq.CircuitOperation(cirq.FrozenCircuit(cirq.X(q[0])), 10**7), "over the limit"),
+        (repeated(repeated(repeated(cirq.X(q[0])))), "to 1000000000 operations"),
         (cirq.XPowGate(dimension=3).on(cirq.LineQid(0, 3)), "two levels"),
         (cirq.rx(sympy.floor(t)).on(q[0]), "no floor"),
         (cirq.X(q[0]).with_classical_controls("key"), "before any measurement of 'key'"),

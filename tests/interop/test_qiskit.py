@@ -263,6 +263,10 @@ def inside(theirs, scope, body=lambda c: c.x(0)):
         body(theirs)
 
 
+def looped(theirs, *body):
+    inside(theirs, theirs.for_loop(range(1000)), *body)
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
@@ -274,6 +278,7 @@ def inside(theirs, scope, body=lambda c: c.x(0)):
         (lambda c: inside(c, c.while_loop((0, 1))), "'while_loop'"),
         (lambda c: inside(c, c.for_loop(range(2)), lambda c: c.break_loop()), "'break_loop'"),
         (lambda c: inside(c, c.for_loop(range(10**9))), "over the limit"),
+        (lambda c: looped(c, lambda c: looped(c, looped)), "to 1000000000 operations"),
         (lambda c: inside(c, c.if_test(expr.less(c.cregs[0], 5))), "reads 11 bits"),
         (lambda c: inside(c, c.if_test(c.add_input("flag", expr.lift(True).type))), "'flag'"),
         (lambda c: inside(c, c.if_test((0, 1)), lambda c: (c.measure(0, 0), c.x(0))), "bit 0"),

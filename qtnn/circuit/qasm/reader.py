@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ..circuit import Circuit
-from ..sources import MAX_FILE_BYTES, MAX_NESTING, CircuitFileError, Source
+from ..sources import MAX_FILE_BYTES, MAX_NESTING, MAX_OPERATIONS, CircuitFileError, Source
 from . import syntax
 from .interpreter import Interpreter
 from .parser import Parser
@@ -17,8 +17,9 @@ STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc")
 
 _TOO_LONG = f"the text with its includes is over the limit of {MAX_FILE_BYTES:,} characters"
 _HEADER = re.compile(rf"{BLANK}OPENQASM{BLANK}([23])")
+_COMMENT = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)"
 _VERSION_CLUES = re.compile(
-    r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)|(?P<two>\bqreg\s)"
+    rf"{_COMMENT}|(?P<two>\bqreg\s)"
     r"|(?P<three>stdgates\.inc|\$[0-9]|\b(?:qu)?bit(?:\s*\[[^][]*\]\s*|\s+)[^\W\d])"
 )
 
@@ -36,12 +37,20 @@ def read_qasm(text: str, path: str | os.PathLike[str] | None = None) -> Circuit:
         raise source.error(0, _TOO_LONG)
     if re.fullmatch(BLANK, text):
         raise source.error(0, "expected a circuit, but the text is empty")
+    if text.count(";") > MAX_OPERATIONS and _outer_statements(text) > MAX_OPERATIONS:
+        raise source.error(0, f"the program is over the limit of {MAX_OPERATIONS:,} statements")
     program = _Program(_version(text))
     program.read(source)
     try:
         return program.interpreter.tape.circuit()
     except ValueError as error:
         raise source.error(len(text), error) from None
+
+
+def _outer_statements(text: str) -> int:
+    """Those before the first block and after the last, all of which will run."""
+    before, _, rest = re.sub(_COMMENT, "", text).partition("{")
+    return before.count(";") + rest.rpartition("}")[2].count(";")
 
 
 def _version(text: str) -> int:

@@ -95,7 +95,7 @@ class _Reader:
         if isinstance(op, cirq.CircuitOperation):
             if op.repeat_until or cirq.is_parameterized(op.repetitions):
                 raise ValueError("repeat_until and symbolic repetitions cannot be converted")
-            require_room(abs(int(op.repetitions)) * sum(map(len, op.circuit)))
+            require_room(_unrolled_size(op))
             return self.read_all(op.mapped_circuit().all_operations())
         if isinstance(op, cirq.ControlledOperation):
             return self._controlled(op.sub_operation, op.control_values, qubits)
@@ -155,7 +155,7 @@ class _Reader:
                 return tabulate(bits[:1], lambda _: (target == 0) == equal, test)
             values = tuple(target >> place & 1 for place in kept)
             return (Condition(tuple(bits[place] for place in kept), values, equal),)
-        match test.expr:
+        match getattr(test, "expr", None):
             case sympy.And(args=parts):
                 return sum((self._conditions(cirq.SympyCondition(part)) for part in parts), ())
             case sympy.Eq(args=(sympy.Symbol(), sympy.Integer() as value)) if value >= 0:
@@ -172,6 +172,13 @@ class _Reader:
             return test.resolve(data)
 
         return tabulate([bit for bits in latest.values() for bit in bits], holds, test)
+
+
+def _unrolled_size(op: cirq.Operation) -> int:
+    op = op.without_classical_controls().untagged
+    if not isinstance(op, cirq.CircuitOperation) or cirq.is_parameterized(op.repetitions):
+        return 1
+    return abs(int(op.repetitions)) * sum(map(_unrolled_size, op.circuit.all_operations()))
 
 
 def _known(gate: Any, qubits: Qubits) -> list[Operation] | None:

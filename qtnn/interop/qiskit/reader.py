@@ -190,10 +190,17 @@ def _cases(
 
 def _unrolled(loop: qiskit.ForLoopOp, qubits: Qubits, bits: Qubits) -> list[Operation]:
     values, variable, body = loop.params
-    require_room(len(values) * len(body))
+    require_room(_unrolled_size(loop))
     ops: list[Operation] = []
     for value in values:
         is_used = isinstance(variable, qiskit.Parameter) and variable in body.parameters
         ops += _body(body.assign_parameters({variable: value}) if is_used else body, qubits, bits)
         require_room(len(ops))
     return ops
+
+
+def _unrolled_size(operation: qiskit.Operation) -> int:
+    if not isinstance(operation, qiskit.ForLoopOp):
+        return 1
+    values, _, body = operation.params
+    return len(values) * sum(_unrolled_size(inner.operation) for inner in body)

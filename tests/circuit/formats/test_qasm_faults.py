@@ -142,6 +142,13 @@ def test_a_short_text_that_asks_for_too_much_is_refused(line):
         read_qasm(START + line)
 
 
+def test_too_many_statements_are_refused_before_any_is_read(monkeypatch):
+    monkeypatch.setattr("qtnn.circuit.qasm.reader.MAX_OPERATIONS", 3)
+    assert len(read_qasm("qubit q; /* ;;; */ gate g a { x a; x a; x a; } h q; // ;;;")) == 1
+    with pytest.raises(ValueError, match=r"^<text>:1:1: .* limit of 3 statements"):
+        read_qasm("qubit q; unknown q; gate g a { x a; } h q; h q;")
+
+
 def test_what_is_within_the_limits_is_read():
     nested = doubling("gate g0 a { x a; }", "gate g{0} a {{ g{1} a; }}", 99) + "g99 q[0];"
     assert len(read_qasm(START + nested)) == 1

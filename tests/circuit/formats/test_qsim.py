@@ -111,6 +111,13 @@ def test_a_pipe_is_held_to_the_limit_of_a_file(monkeypatch):
     os.close(reading)
 
 
+def test_too_many_lines_are_refused_before_any_is_read(monkeypatch):
+    monkeypatch.setattr("qtnn.circuit.qsim.MAX_OPERATIONS", 3)
+    assert len(read_qsim("1\n" + "0 h 0\n\n# 0 h 0\n" * 3)) == 3
+    with pytest.raises(ValueError, match=r"^<text>:1:1: .* limit"):
+        read_qsim("1\n" + "0 unknown 0\n" * 4)
+
+
 def test_measured_bits_are_limited(monkeypatch):
     monkeypatch.setattr("qtnn.circuit.qsim.MAX_QUBITS", 3)
     assert read_qsim("2\n0 m 0 1\n1 m 0").num_bits == 3
