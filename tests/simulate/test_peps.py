@@ -82,7 +82,8 @@ def test_on_a_tree_the_smallest_cluster_is_exact(monkeypatch, gram_elements):
 def as_if_large(monkeypatch):
     """Small tensors go the way of large ones: by Gram matrices, in many slabs."""
     monkeypatch.setattr(peps, "GRAM_ELEMENTS", 1)
-    monkeypatch.setattr(faces, "SLAB_ELEMENTS", 64)
+    for module in peps, faces, cost:
+        monkeypatch.setattr(module, "SLAB_ELEMENTS", 64)
     monkeypatch.setattr("qtnn.engine.split.GRAM_ROWS", 1)
 
 
@@ -99,6 +100,24 @@ def test_gates_that_keep_a_qubits_value_are_exact_in_slabs(monkeypatch, seed, de
         rng.choice([circuit.cz, circuit.cx, partial(circuit.rzz, 0.7), circuit.iswap])(a, b)
     found = run(circuit, device=device).density_matrix(range(6)[::-1])
     np.testing.assert_allclose(found, dense(circuit).to_operator().data, atol=1e-7)
+
+
+@pytest.mark.parametrize("qubits", [[0], [1, 0], [0, 2], [1, 2]])
+@pytest.mark.usefixtures("as_if_large")
+def test_observables_of_large_tensors_go_by_their_small_factors(monkeypatch, qubits):
+    monkeypatch.setattr(peps, "CLUSTER_WORK", 0)
+    circuit = random_gates(nx.balanced_tree(3, 2), 200, seed=0)
+    state = run(circuit)
+    found = state.probabilities(qubits)
+    np.testing.assert_allclose(found, dense(circuit).probabilities(qubits[::-1]), atol=1e-6)
+
+
+@pytest.mark.usefixtures("as_if_large")
+def test_an_observable_of_one_large_tensor_fits_where_its_gates_did():
+    circuit = random_gates(nx.star_graph(10), 60, seed=0)
+    _, elements = peps_cost(list(circuit), 11, 2)
+    found = run(circuit, memory_limit=16 * elements, max_bond=2).probabilities([0])
+    np.testing.assert_allclose(found, dense(circuit).probabilities([0]), atol=1e-6)
 
 
 @pytest.mark.parametrize("is_large", [False, True])

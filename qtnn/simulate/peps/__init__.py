@@ -20,7 +20,7 @@ from ..jobs import Options, Query
 from ..mps.update import lowered
 from ..parts import Part
 from .cost import bond_limits, gate_elements, pair_blocks, peps_cost
-from .faces import Face, turn
+from .faces import SLAB_ELEMENTS, Face, turn
 
 GRAM_ELEMENTS = 2**15
 """Tensors this large are factored through Gram matrices, which blur weights below the precision."""
@@ -112,7 +112,7 @@ class GraphState:
         if self._tensors[first].size > self._tensors[second].size:  # a wide split is cheaper
             first, second, gate = second, first, gate.transpose(1, 0, 3, 2)
         pair = self._tensors[first], self._tensors[second]
-        bond = f"b{min(first, second)},{max(first, second)}"
+        bond = _bond(first, second)
         if bond not in self._gauges:
             self._graph.add_edge(first, second)
             self._gauges[bond] = np.ones(1, np.finfo(self.dtype).dtype)
@@ -206,11 +206,15 @@ class GraphState:
         between = [qtn.Tensor(data.astype(self.dtype), inds) for data, inds in operators.values()]
         best = None
         for cluster in self._clusters(list(operators)):
-            copies = 2 * sum(self._tensors[qubit].size for qubit in cluster)
+            tensors = [
+                self._tensors[qubit] if best else self._seen_from(cluster, qubit)
+                for qubit in sorted(cluster)
+            ]
+            copies = 2 * sum(tensor.size for tensor in tensors)
             if best and (copies > CLUSTER_WORK / 100 or not self._fits(copies)):
                 break
             self._require(copies, job)
-            ket = qtn.TensorNetwork([self._tensors[qubit] for qubit in sorted(cluster)])
+            ket = qtn.TensorNetwork(tensors)
             ket.gauge_simple_insert(self._gauges)
             ket.squeeze_()  # bonds of size 1 cost nothing, and would pile up past NumPy's 64 axes
             renamed = [*ket.inner_inds(), *(f"k{qubit}" for qubit in operators)]
@@ -225,6 +229,16 @@ class GraphState:
         assert best is not None
         doubled, tree = best
         return tree.contract(doubled.arrays, strip_exponent=True)[0]
+
+    def _seen_from(self, cluster: set[int], qubit: int) -> Any:
+        """Its tensor or, for a large one at an end of the cluster, the small factor facing it."""
+        tensor = self._tensors[qubit]
+        inner = [_bond(qubit, other) for other in self._graph[qubit] if other in cluster]
+        if len(inner) > 1 or tensor.ndim < 4 or tensor.size < SLAB_ELEMENTS:
+            return tensor
+        bond = inner[0] if inner else min(tensor.inds[1:], key=tensor.ind_size)
+        face = self._face(qubit, bond, apart=False, slack=float(np.finfo(self.dtype).eps))
+        return type(tensor)(face.factor, (f"k{qubit}", bond, f"rest{qubit}"))
 
     def _fits(self, elements: float) -> bool:
         try:
@@ -252,6 +266,10 @@ class GraphState:
                 inner, excess = excess, graph.subgraph(cluster).number_of_edges() - len(cluster)
                 if excess > inner:
                     yield cluster
+
+
+def _bond(first: int, second: int) -> str:
+    return f"b{min(first, second)},{max(first, second)}"
 
 
 def _turn_before(gate: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
