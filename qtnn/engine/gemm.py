@@ -13,7 +13,8 @@ from numba.core import cgutils
 
 from .jit import intrinsic, kernel
 
-_FEATURES = config.CPU_FEATURES  # where the user sets them, hosts of any kind share a cache
+# Where the user names the features, hosts of any kind share a cache.
+_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
 REGISTER = 64 if "+avx512f" in _FEATURES else 32

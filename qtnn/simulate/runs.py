@@ -22,7 +22,8 @@ def next_run(
     """
     needed: set[int] = set()
     held: set[int] = set()
-    run, waiting = [], []
+    run: list[Step] = []
+    waiting: list[Step] = []
     for position, step in enumerate(steps):
         own = wires(step)
         if held.isdisjoint(own) and (len(wider := needed.union(needs(step))) <= room or not needed):
