@@ -121,7 +121,7 @@ OBJECTIVES = {"time": Objective(write=5, pack=16, read=8), "flops": Objective(0,
 RATE = 2.2e10
 """Charged multiply-adds in a nominal second. Estimates use it, never a clock, so they repeat."""
 _LARGE_TENSOR = 2**22  # elements
-_FIRST_TOUCH = 64  # the charge for an element of the largest tensor, whose pages must be mapped
+_FIRST_TOUCH = 192  # the charge for an element of the largest tensor, whose pages must be mapped
 
 
 class Schedule:
