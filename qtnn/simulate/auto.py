@@ -25,6 +25,7 @@ _NOISELESS = ("prepare", "measure", "reset")
 _DEEP = 4  # gates on several qubits, for each qubit; such a network needs annealing
 _ANNEALING = 5  # how many times longer that makes its planning
 _WAKES_BLAS = 0.005  # seconds; a shorter trial reaches no large bond
+_FOLDED = 0.45  # the part of its planning that a one-qubit gate saves by being folded
 _FEW_STRETCHES = 3
 _STAGE_GATES = 9  # of those that branch, in one stage of sampling
 
@@ -97,6 +98,8 @@ def _planning(chooser: "Chooser", part: Part, query: Query) -> float:
         tensors *= 2
     elif query.kind == "amplitudes" and len(query.argument) > 1:  # every leg stays open
         tensors += len(part.qubits)
+    elif query.kind == "amplitudes" and chooser.like is None:
+        tensors -= _FOLDED * sum(len(op.qubits) == 1 for op in part.ops)
     if chooser.like is not None:
         tensors *= 8
     elif query.kind == "sample":  # each stage has a plan
