@@ -128,17 +128,18 @@ def _sweep(
 
 
 @kernel
-def _loads(tree: _Tree) -> np.ndarray:
-    """For each bit, the charge of the steps that involve its index."""
+def _add_loads(tree: _Tree, loads: np.ndarray) -> None:
+    """For each bit, the charge of the steps that involve its index.
+
+    A kernel that made its own array would load more of numba.
+    """
     children, legs, _, _, charges, _ = tree
-    loads = np.zeros(64 * legs.shape[1])
     for node in range((len(legs) + 1) // 2, len(legs)):
         for word in range(legs.shape[1]):
             bits = legs[children[node, 0], word] | legs[children[node, 1], word]
             while bits:
                 loads[64 * word + np.int64(trailing_zeros(bits))] += charges[node]
                 bits &= bits - np.uint64(1)
-    return loads
 
 
 class Annealer:
@@ -238,7 +239,8 @@ class Annealer:
             choices = choices[self.indices.sizes[choices] > 0]
             if not choices.size:
                 return
-            added = (self.indices.sizes[choices] - 1) * (1 - _loads(tree)[choices] / total)
+            _add_loads(tree, loads := np.zeros(len(self.indices.sizes)))
+            added = (self.indices.sizes[choices] - 1) * (1 - loads[choices] / total)
             self._toggle(tree, choices[added.argmin()])
 
     def _tree(self, path: Path, sliced: Collection[int]) -> _Tree:
