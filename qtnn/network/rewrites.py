@@ -58,7 +58,7 @@ def fixed(
 def folded(network: Network, arrays: Sequence[Array]) -> tuple[Network, list[Array]]:
     """Each vector and matrix multiplied into a small earlier tensor on its last index, if NumPy's.
 
-    That takes a tenth of the time that planning the step would.
+    That is far quicker than to plan the step.
 
     >>> chain = Network([("a", "b"), ("b",), ("c", "b")], ("a", "c"), dict.fromkeys("abc", 2))
     >>> folded(chain, [np.eye(2), np.ones(2), np.eye(2)])[0].inputs
