@@ -26,6 +26,7 @@ _DEEP = 4  # gates on several qubits, for each qubit; such a network needs annea
 _ANNEALING = 5  # how many times longer that makes its planning
 _WAKES_BLAS = 0.005  # seconds; a shorter trial reaches no large bond
 _FOLDED = 0.45  # the part of its planning that a one-qubit gate saves by being folded
+_NARROW = 24  # qubits; an amplitude of so few is seldom worth annealing
 _FEW_STRETCHES = 3
 _STAGE_GATES = 9  # of those that branch, in one stage of sampling
 
@@ -99,7 +100,9 @@ def _planning(chooser: "Chooser", part: Part, query: Query) -> float:
     elif query.kind == "amplitudes" and len(query.argument) > 1:  # every leg stays open
         tensors += len(part.qubits)
     elif query.kind == "amplitudes" and chooser.like is None:
-        tensors -= _FOLDED * sum(len(op.qubits) == 1 for op in part.ops)
+        pairs = sum(len(op.qubits) > 1 for op in part.ops)
+        may_anneal = _NARROW < len(part.qubits) <= pairs / (_DEEP - 1)
+        tensors -= 0 if may_anneal else _FOLDED * (len(part.ops) - pairs)
     if chooser.like is not None:
         tensors *= 8
     elif query.kind == "sample":  # each stage has a plan
