@@ -100,7 +100,7 @@ def _planning(chooser: "Chooser", part: Part, query: Query) -> float:
     elif query.kind == "amplitudes" and len(query.argument) > 1:  # every leg stays open
         tensors += len(part.qubits)
     elif query.kind == "amplitudes" and chooser.like is None:
-        pairs = sum(len(op.qubits) > 1 for op in part.ops)
+        pairs = _pairs(part)
         may_anneal = _NARROW < len(part.qubits) <= pairs / (_DEEP - 1)
         tensors -= 0 if may_anneal else _FOLDED * (len(part.ops) - pairs)
     if chooser.like is not None:
@@ -108,6 +108,11 @@ def _planning(chooser: "Chooser", part: Part, query: Query) -> float:
     elif query.kind == "sample":  # each stage has a plan
         tensors *= min(8, 1 + sum(_branches(op.name) for op in part.ops) / _STAGE_GATES)
     return 5e-4 + PLANNING_SECONDS * tensors
+
+
+def _pairs(part: Part) -> int:
+    """How many of its operations act on several qubits."""
+    return sum(len(op.qubits) > 1 for op in part.ops)
 
 
 @cache
@@ -119,8 +124,7 @@ def _branches(name: str) -> bool:
 def _further_planning(chooser: "Chooser", part: Part, query: Query) -> float:
     """How many times longer it takes with a plan for each light cone, and annealing."""
     cones = [cone for cone, _ in chooser.groups(part, query)] or [part]
-    pairs = sum(len(op.qubits) > 1 for op in cones[0].ops)
-    deep = part.is_pure and pairs >= _DEEP * len(part.qubits)
+    deep = part.is_pure and _pairs(cones[0]) >= _DEEP * len(part.qubits)
     return max(1, sum(len(cone.ops) for cone in cones) / len(part.ops)) * (
         _ANNEALING if deep else 1
     )
